@@ -103,12 +103,15 @@ def fill(calls: int) -> None:
         }
         for row in (*rows[EvaluatedCall], *rows[StoredFinding], *rows[Decision]):
             row.update(day=row["started_at"].astimezone(project.zone).date(), hour=rollups.hour_of(row["started_at"]))
+        for row in rows[EvaluatedRun]:
+            row["day"] = row["started_at"].astimezone(project.zone).date()
         for row in rows[EvaluatedCall]:
             row["cell"] = counting.cell_of(row)
         for row in rows[Decision]:
             row.update(ref=row["call_id"], draw=(row["draw"] + copy * 1_000_003) % 2**30)
         with transaction.atomic():
             StoredTrace.objects.bulk_create(StoredTrace(**copied(row, copy, "")) for row in trace_rows)
+            counting.replace_runs([], rows.pop(EvaluatedRun), rows.pop(ModelUse))
             for model, found in rows.items():
                 bulk.insert(model, found)
             counting.count([], rows[EvaluatedCall], [], rows[StoredFinding])

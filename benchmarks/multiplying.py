@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from django.db import connection, models, transaction
 
 from evaluations.results.lineage.models import FlowRollup
-from evaluations.results.models import CallRollup, FindingRollup, LatencyRollup
+from evaluations.results.models import CallRollup, FindingRollup, LatencyRollup, RunRollup
 from ingestion.store.models import StoredTrace
 from toolguard_web.billing.models import DailyUsage, UsageEntry
 
 _IDS = {"id", "run_id", "trace_id", "call_id", "retry_of", "related_id", "suspect_id", "ref", "conversation_id"}
-_TOTALS = {model: model.MEASURES for model in (CallRollup, FindingRollup, LatencyRollup, FlowRollup)}
+_TOTALS = {model: model.MEASURES for model in (RunRollup, CallRollup, FindingRollup, LatencyRollup, FlowRollup)}
 
 
 def _copy_of(field: "models.Field[object, object]", step: int, copy: int, place: int) -> str:

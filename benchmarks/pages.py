@@ -3,7 +3,8 @@
 TOOLGUARD_DATA_DIR=FOLDER python -m benchmarks.pages [--repeat N] [--only PATTERN] [--sql]
 
 It follows the pages' own links, once for each kind of address, and tries the main pages under each kind of filter.
-Requests go through Django's whole stack in this process, without HTTP.
+A part that a page loads later counts as an address of its own. Requests go through Django's whole stack in this
+process, without HTTP.
 """
 
 import argparse
@@ -44,6 +45,7 @@ _CARRIED = {"range", "from", "to", "environment", "release", "model"}
 # A user or an item of metadata has no rollups, so its pages take as long as it has calls. Time those by their address.
 _TAGGED = re.compile(r"[?&](user_id|tag|prompt_version|metadata\.[^=]+)=")
 _NOT_PAGES = re.compile(r"export|download|\.(csv|jsonl?|ya?ml|js|xlsx|pdf)\b|format=|signout|/static/|/delete/")
+_LOADED_LATER = re.compile(r'id="(\w+)" hx-get="[^"]*" hx-trigger="load"')
 _LINK = re.compile(r'(?:href="|"link": ?")(/(?:p|admin)/[^"#]*|\?[^"#]*)')
 
 
@@ -74,13 +76,15 @@ def measure(client: Any, address: str, options: argparse.Namespace) -> tuple[Tim
     from django.db import connection
     from django.test.utils import CaptureQueriesContext
 
+    path, _, part = address.partition("#")
+    headers = {"HX-Target": part} if part else {}
     with CaptureQueriesContext(connection) as queries:
-        response = client.get(address)
+        response = client.get(path, headers=headers)
     assert response.status_code in (200, 302), (address, response.status_code)
     captured, times = list(queries), []
     for _ in range(options.repeat if re.search(options.only, address) else 0):
         start = options.clock()
-        client.get(address)
+        client.get(path, headers=headers)
         times.append(1000 * (options.clock() - start))
     timing = Timing(address, times, len(captured))
     if times:
@@ -123,6 +127,7 @@ def main() -> None:
     while waiting and len(timings) < options.links:
         timing, body = measure(client, address := waiting.popleft(), options)
         timings.append(timing)
+        timings += [measure(client, f"{address}#{part}", options)[0] for part in _LOADED_LATER.findall(body)]
         for link in map(html.unescape, _LINK.findall(body.replace("\\u0026", "&"))):
             link = urlsplit(address).path + link if link.startswith("?") else link
             plain = len(parse_qsl(urlsplit(link).query)) <= 2 and link.startswith((home, "/admin/"))

@@ -177,8 +177,7 @@ def over_time(
     """Calls in each period by a column's value: by day, or by hour or minute where the data is that short."""
     drawn, zone = days(scope), scope.project.zone
     if 0 < len(drawn) <= 2:
-        spare = timedelta(days=1)  # days were counted in the time zone of that time
-        scope = scope if scope.is_exact else scope.within(drawn[0] - spare, drawn[-1] + spare)  # no other call is read
+        scope = scope if scope.is_exact else scope.around(drawn[0], drawn[-1])  # no other call is read
         if calls <= _MOST_CALLS_COUNTED_BY_MINUTE and (series := _by_minute(scope, by, count(where, of))):
             return series
         start = scope.since or scope.midnight(drawn[0])
@@ -194,7 +193,7 @@ def over_time(
 
 def _by_minute(scope: Scope, by: str, total: Sum) -> dict[Period, Counter[str]]:
     """Empty unless the calls lie within an hour and a half."""
-    calls = scope.calls().annotate(calls=Value(1), outcome=_OUTCOME)
+    calls = scope.few_calls().annotate(calls=Value(1), outcome=_OUTCOME)
     ends = calls.aggregate(first=Min("started_at"), last=Max("started_at"))
     if not ends["first"] or ends["last"] - ends["first"] >= timedelta(minutes=90):
         return {}

@@ -11,12 +11,11 @@ from evaluations.core.findings import necessity
 from evaluations.core.statistics import Rate
 from evaluations.results import run_queries
 from evaluations.results.call_queries import FAILED, RETRY_NOT_FAILED, calls_with_findings, count, sums
-from evaluations.results.models import ModelUse
+from evaluations.results.models import RunRollup
 from evaluations.results.scope import Scope
 from ingestion.store.models import RunTag
 
 MOST_ROWS = 200
-_OF_USE = ("answers", "unpriced", "input_tokens", "cache_read_tokens", "output_tokens", "cost")
 
 
 @dataclass(frozen=True)
@@ -61,9 +60,9 @@ class Costs:
 
 
 def costs(scope: Scope) -> Costs:
-    uses = ModelUse.objects.filter(project=scope.project, run__in=scope.runs().values("pk"))
+    uses = scope.model_uses()
     uses = uses.filter(model=scope.filters["model"]) if "model" in scope.filters else uses
-    rows = sums(uses, "model", **{name: count(of=name) for name in _OF_USE})
+    rows = sums(uses, "model", **{name: count(of=name) for name in RunRollup.OF_MODEL_USE})
     for row in rows:
         row["cost"] = row["cost"] if row["unpriced"] < row["answers"] else None
     models = sorted((ModelCost(**row) for row in rows), key=lambda row: (-(row.cost or 0), -row.answers, row.model))

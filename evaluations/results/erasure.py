@@ -16,7 +16,6 @@ from evaluations.results.models import (
     EvaluatedCall,
     EvaluatedRun,
     Issue,
-    ModelUse,
     StoredFinding,
 )
 from ingestion.projects.models import Project
@@ -47,8 +46,7 @@ def delete_rows(erasure: Erasure, **_: Any) -> None:
     for ids in bulk.chunks(erasure.call_ids):
         CallAnalysis.objects.filter(pk__in=ids).delete()
     EvaluatedCall.objects.filter(run_id__in=erasure.run_ids).delete()
-    ModelUse.objects.filter(run_id__in=erasure.run_ids).delete()
-    EvaluatedRun.objects.filter(pk__in=erasure.run_ids).delete()
+    counting.replace_runs(erasure.run_ids, [], [])
     if not erasure.before:
         learned_schemas.forget_schemas_of(erasure.project_id, runs)
 

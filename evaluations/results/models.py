@@ -23,6 +23,7 @@ class EvaluatedRun(FromSource):
     name = name_field()
     question = name_field()
     model = name_field()
+    day = models.DateField()  # on which it began, in the project's time zone
     started_at = models.DateTimeField()
     ended_at = models.DateTimeField()
     imported = models.BooleanField()
@@ -93,7 +94,7 @@ class EvaluatedCall(Counted, Outcome, Costs, Scores):
             models.Index(fields=["project", "started_at", "run", "sequence"], name="call_time"),
             models.Index(fields=["project", "tool", "started_at"], name="call_tool"),
             models.Index(fields=["run", "sequence"], name="call_place"),
-            models.Index(fields=["cell"], name="call_cell"),
+            models.Index(fields=["cell", "started_at"], name="call_cell"),
             models.Index(
                 fields=["project", "score_overall", "started_at", "tool", "error_class"],
                 condition=models.Q(scored_low=1),
@@ -228,6 +229,34 @@ class CallRollup(Counted, Outcome, Costs, Scores):
 
     class Meta:
         indexes = [models.Index(fields=["project", "hour", "day"], name="call_rollup_day")]
+
+
+class RunRollup(InProject):
+    """Whole days of EvaluatedRun and ModelUse. A run with several models counts in the cell of only one of them."""
+
+    OF_MODEL_USE = ("answers", "unpriced", "input_tokens", "cache_read_tokens", "output_tokens", "cost")
+    MEASURES = ("runs", *OF_MODEL_USE)
+    MOST = {"calls": 1, "errors": 1, "retries": 3}  # higher numbers count as these
+
+    id = models.BigIntegerField(primary_key=True)
+    day = models.DateField()
+    facets = models.TextField()
+    model = name_field()
+    calls = models.SmallIntegerField()
+    errors = models.SmallIntegerField()
+    retries = models.SmallIntegerField()
+    outcome_sent = models.BooleanField()
+    ended_badly = models.BooleanField()
+    runs = models.BigIntegerField()
+    answers = models.BigIntegerField()
+    unpriced = models.BigIntegerField()
+    input_tokens = models.BigIntegerField()
+    cache_read_tokens = models.BigIntegerField()
+    output_tokens = models.BigIntegerField()
+    cost = models.BigIntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "day"], name="run_rollup_day")]
 
 
 class LatencyRollup(Counted):

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from datetime import date
 
-from django.db.models import Count, Q, Value
+from django.db.models import Q, Value
 from django.db.models.functions import Least
 
 from evaluations.config.models import load_settings
@@ -13,13 +14,14 @@ from evaluations.core.findings import necessity, retry, selection
 from evaluations.core.statistics import Rate
 from evaluations.results import run_queries
 from evaluations.results.call_queries import calls_with_findings, count, sums
+from evaluations.results.models import CallRollup, EvaluatedCall, RunRollup
 from evaluations.results.retry_advice import Advice, Tries, advise
 from evaluations.results.scope import Scope
 
 RETRY = Q(attempt__gt=1)
 WORKED = RETRY & Q(status="ok")
 BEGINS_CHAIN = Q(attempt=1) & ~Q(error_class="")
-MOST_RETRIES_SHOWN = 3
+MOST_RETRIES_SHOWN = RunRollup.MOST["retries"]
 _HARMS = (retry.BLIND, retry.OVER_BUDGET, retry.CONTEXT_GROWTH, retry.STALE_ERROR)
 HARMFUL_RETRIES = [kind.code for kind in (*_HARMS, selection.CONFUSED_TOOL, necessity.LOOP, necessity.DUPLICATE_WRITE)]
 
@@ -154,18 +156,34 @@ class Endings:
 
 def endings(scope: Scope) -> list[Endings]:
     """Runs that sent an outcome are kept apart from those judged by their errors; the larger group first."""
-    runs = (
-        scope.runs()
-        .filter(calls__gt=0)
-        .annotate(tried=Least(run_queries.own(scope, "retries"), Value(MOST_RETRIES_SHOWN)))
-    )
-    rows = runs.values_list("outcome_sent", "tried").annotate(
-        n=Count("pk"), bad=Count("pk", filter=Q(ended_badly=True))
-    )
     found: dict[bool, dict[int, Rate]] = {}
-    for sent, tried, total, bad in sorted(rows.order_by()):
-        found.setdefault(sent, {})[tried] = Rate(bad, total)
+    for (sent, tried, is_bad), runs in sorted((+_runs_by_ending(scope)).items()):
+        rates = found.setdefault(sent, {})
+        rates[tried] = rates.get(tried, Rate(0, 0)) + Rate(runs * is_bad, runs)
     return sorted((Endings(sent, rates) for sent, rates in found.items()), key=lambda endings: -endings.overall.total)
+
+
+def _runs_by_ending(scope: Scope) -> Counter[tuple[bool, int, bool]]:
+    """By whether the outcome was sent, the number of retries, and whether it ended badly."""
+    is_by_call = scope.has_run_rollups and run_queries.narrows_calls(scope)
+    tried = Value(0) if is_by_call else Least(run_queries.own(scope, "retries"), Value(MOST_RETRIES_SHOWN))
+    runs = scope.run_counts().filter(calls__gt=0).annotate(tried=tried)
+    found = Counter(
+        {
+            (row["outcome_sent"], row["tried"], row["ended_badly"]): row["n"]
+            for row in sums(runs, "outcome_sent", "tried", "ended_badly", n=count(of="runs"))
+        }
+    )
+    if is_by_call:  # rollups do not know which calls of a run were retries, but those calls are few
+        cells = replace(scope, last_day=None).days_around(CallRollup).filter(RETRY)
+        days = (scope.first_day or date.min, scope.last_day or date.max)
+        retries = EvaluatedCall.objects.filter(cell__in=cells.values("pk"), run__day__range=days)
+        for (_, sent, is_bad), n in Counter(
+            retries.values_list("run", "run__outcome_sent", "run__ended_badly")
+        ).items():
+            found[sent, 0, is_bad] -= 1
+            found[sent, min(n, MOST_RETRIES_SHOWN), is_bad] += 1
+    return found
 
 
 def harmful_retries(scope: Scope) -> dict[str, int]:

@@ -124,6 +124,7 @@ class RunRows:
             | own
             | {
                 "name": run.name,
+                "day": facts["started_at"].astimezone(self._zone).date(),
                 "question": jsontext.storable(" ".join(next(questions, "")[:1000].split())),
                 "facets": " ".join(sorted(facet(*pair) for pair in facets)),
                 "traces": traces,

@@ -13,7 +13,7 @@ from evaluations.diagnosis.models import Diagnosis
 from evaluations.diagnosis.queries import findings_in
 from evaluations.results import counting, issues
 from evaluations.results.lineage import flows
-from evaluations.results.models import CallAnalysis, EvaluatedCall, EvaluatedRun, ModelUse, StoredFinding
+from evaluations.results.models import CallAnalysis, EvaluatedCall, StoredFinding
 from evaluations.results.rows import RunRows
 from evaluations.results.signals import recorded
 from evaluations.scoring import labelling, sampling
@@ -131,18 +131,15 @@ def _write_runs(project: Project, makers: dict[EvaluatedGroup, RunRows]) -> None
         old += writing.read(messages.filter(run_id=one.run_id, turn__gte=one.written.turns))
     new = [row for one in makers for turn in one.new_turns for row in rows.message_rows(project.pk, one.run_id, turn)]
     writing.replace(StoredMessage, old, new)
-    for ids in bulk.chunks(id for one in makers for id in one.group.revisions):
+    old_ids = [id for one in makers for id in one.group.revisions]
+    for ids in bulk.chunks(old_ids):
         RunTag.objects.filter(run_id__in=ids).delete()
-        ModelUse.objects.filter(run_id__in=ids).delete()
         StoredRun.objects.filter(pk__in=ids).delete()
-        EvaluatedRun.objects.filter(pk__in=ids).delete()
     facts = {one: rows.run_row(project.pk, one.group, one.run) for one in makers}
     bulk.insert(StoredRun, list(facts.values()))
     bulk.insert(RunTag, [row for one in makers for row in rows.tag_rows(project.pk, one.run_id, one.run)])
-    bulk.insert(ModelUse, [row for maker in makers.values() for row in maker.model_uses])
-    bulk.insert(
-        EvaluatedRun, [makers[one].run(row, len(one.group.members), one.mentions) for one, row in facts.items()]
-    )
+    runs = [makers[one].run(row, len(one.group.members), one.mentions) for one, row in facts.items()]
+    counting.replace_runs(old_ids, runs, [row for maker in makers.values() for row in maker.model_uses])
 
 
 def _write_findings(project: Project, makers: dict[EvaluatedGroup, RunRows], made: dict[ToolCall, Row]) -> Change:

@@ -107,7 +107,7 @@ def stored(api):
     for name in (
         *("store.Call", "store.StoredMessage", "store.StoredRun", "findings.EvaluatedCall", "findings.EvaluatedRun"),
         *("findings.CallAnalysis", "findings.StoredFinding", "findings.CallRollup", "findings.FindingRollup"),
-        *("findings.LatencyRollup", "lineage.FlowRollup"),
+        *("findings.LatencyRollup", "findings.RunRollup", "lineage.FlowRollup"),
     ):
         rows = [
             repr({k: v for k, v in row.items() if k not in own})

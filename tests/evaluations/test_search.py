@@ -7,13 +7,14 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from evaluations.results import counting, rollups
+from evaluations.results import cost_queries, counting, retry_queries, rollups
 from evaluations.results.call_queries import totals
 from evaluations.results.models import CallRollup
 from evaluations.results.scope import DIMENSIONS, Scope
 from tests.script import Script, tool
+from tests.web.test_erasure import erase
 from toolguard_web.billing import clock
-from toolguard_web.search import lists, word_index
+from toolguard_web.search import lists, newest, word_index
 
 
 @pytest.fixture
@@ -75,6 +76,27 @@ def test_rare_and_common_filters_find_the_same_calls(filled, monkeypatch):
         assert {run.trace_id for run in Scope(filled.project, filters=filters).runs()} == traces
 
 
+def test_the_newest_rows_are_the_same_by_leads_as_by_walking_back(filled, monkeypatch):
+    monkeypatch.setattr(word_index, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(word_index, "_RUNS_AT_ONCE", 20)  # so that some runs are not indexed yet
+    assert word_index.extend(filled.project.pk)
+    for module, name, value in ((word_index, "INDEXED_ABOVE", 0), (newest, "_LATEST", 2), (newest, "_AHEAD", 0)):
+        monkeypatch.setattr(module, name, value)
+    today = timezone.localdate()
+    scopes = [Scope(filled.project, filters=filters) for filters in ({}, {"tool": "get"}, {"model": "a"})]
+    scopes += [Scope(filled.project, today - timedelta(days=3), last) for last in (None, today - timedelta(days=1))]
+    asked = [{"status": "error"}, {"finding": "schema"}, {"status": "error", "finding": "schema"}, {"q": "extra"}, {}]
+    asked += [{"status": "ok", "show": "clean"}, {"status": "error", "show": "clean"}, {"q": "nowhere"}]
+    for scope, wanted in itertools.product(scopes, asked):
+        calls = lists.calls(scope, wanted).order_by("-started_at", "-run_id", "-sequence")
+        for find, rows in ((newest.calls, calls), (newest.runs, lists.runs(scope, wanted).order_by("-started_at"))):
+            expected = list(rows.values_list("pk", flat=True))
+            for needed in (1, 5, 100):
+                found = find(scope, wanted, needed)
+                assert found.ids == expected[: len(found.ids)], (scope, wanted, needed)
+                assert len(found.ids) == len(expected) if found.are_all else len(found.ids) >= needed
+
+
 @pytest.mark.parametrize("few", [0, 1000])
 def test_the_calls_metered_on_a_day_can_be_narrowed_further(api, other, monkeypatch, few):
     monkeypatch.setattr(lists, "_FEW", few)
@@ -118,4 +140,25 @@ def test_a_run_matches_only_if_one_call_meets_every_filter(api):
         for chosen in itertools.product(*(values[name] for name in names)):
             filters = dict(zip(names, chosen, strict=True))
             expected = {call["run_id"] for call in calls if filters.items() <= call.items()}
-            assert {run.pk for run in Scope(api.project, filters=filters).runs()} == expected, filters
+            scope = Scope(api.project, filters=filters)
+            assert {run.pk for run in scope.runs()} == expected, filters
+            assert scope.count_runs() == len(expected), filters
+
+
+def test_rollups_count_runs_and_their_costs_as_the_runs_do(filled):
+    growing = Script([tool("get", id="integer")], conversation="growing", model="a")
+    for model in "abb":
+        growing.model = model
+        filled.send(growing.call("get", {"id": 1}, error="Timed out").request())
+        growing.next_trace()
+    erase(filled, "traces", filled.calls()[0]["trace_id"])
+    long_ago = timezone.now() - timedelta(days=30)
+    for filters in ({}, {"tool": "get"}, {"model": "b"}):
+        counted, read = Scope(filled.project, filters=filters), Scope(filled.project, since=long_ago, filters=filters)
+        assert (counted.has_run_rollups, read.has_run_rollups) == (True, False)
+        assert counted.count_runs() == read.count_runs() > 0
+        assert counted.count_runs(errors__gt=0) == read.count_runs(errors__gt=0) > 0
+        assert cost_queries.costs(counted).models == cost_queries.costs(read).models != []
+        assert retry_queries.endings(counted) == retry_queries.endings(read)
+        assert len(retry_queries.endings(counted)[0].by_retries) > 1
+    assert Scope(filled.project).count_runs() == 30

@@ -24,6 +24,10 @@ from toolguard_web.alerts.models import Channel
 from evaluations.scoring.models import Scorer
 print(Scorer.objects.get(name="with a key").api_key, Channel.objects.get(name="with a key").secret)
 """
+_CHECK_RUNS = """
+from evaluations.results.models import EvaluatedRun, RunRollup
+assert sum(abs(cell.runs) for cell in RunRollup.objects.all()) == EvaluatedRun.objects.count()
+"""
 
 
 def rows_in(backup):
@@ -81,6 +85,7 @@ def test_a_releases_data_opens_whole_and_works_on(install, install_another, requ
     succeeds(install, "reevaluate", "--project", "demo")
     succeeds(install, "ledger", "check")
     now = answers(project)
+    succeeds(install, "shell", "-c", _CHECK_RUNS)
     assert (now["calls"].keys() > expected["calls"].keys(), project.get("status")["set_aside"]) == (True, 0)
     assert now["usage"]["calls"] == expected["usage"]["calls"] + 1 + 2
     assert {name: now[name] for name in ("labels", "contracts")} == {

@@ -111,6 +111,14 @@ def test_runs_are_compared_by_a_tag(priced, member):
     assert "user_id=u2" in member.get(priced.page("costs")).text
 
 
+def test_in_a_large_project_the_comparison_follows_the_page(priced, member, monkeypatch):
+    monkeypatch.setattr("toolguard_web.search.word_index.INDEXED_ABOVE", 0)
+    first = member.get(priced.page("costs")).text
+    assert "Adding up the runs" in first and "user_id=u2" not in first
+    later = member.get(priced.page("costs"), headers={"HX-Target": "compare"}).text
+    assert "Adding up the runs" not in later and "user_id=u2" in later
+
+
 def test_a_report_takes_a_tag_and_has_the_costs(priced):
     report = json.loads(priced.client.get(f"/api/v1/reports/{copies.report(priced, user_id='u2')}.json").getvalue())
     assert report["sections"]["costs"]["answer"] == "The models cost $0.003"

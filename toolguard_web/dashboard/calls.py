@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.db.models import prefetch_related_objects
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext_lazy as _
@@ -12,7 +13,7 @@ from evaluations.results.lineage.models import Flow
 from evaluations.results.models import EvaluatedCall, Issue
 from toolguard_web.dashboard.page import Page, page
 from toolguard_web.reports import exports, streaming
-from toolguard_web.search import lists
+from toolguard_web.search import lists, newest
 
 _IS = {
     "failed": _("failed, apart from tests and builds"),
@@ -68,8 +69,8 @@ _CHIPS: dict[str, tuple[Any, dict[str, Any]]] = {
 def calls(page: Page) -> HttpResponseBase:
     if format := streaming.wanted(page.request):
         return exports.calls(lists.calls(page.scope, page.query), format)
-    # Content is fetched for the page's rows alone, not for all that are sorted.
-    found = lists.calls(page.scope, page.query, listed=True).prefetch_related("facts", "analysis", "findings")
+    rows = page.paginate_newest(newest.calls, lists.known_total(page.scope, page.query))
+    prefetch_related_objects(list(rows), "facts", "analysis", "findings")
     issues = Issue.objects.filter(project=page.project, pk=page.query.get("issue", ""))
     stored = {"issue": {issue.pk: issue.title for issue in issues}, "flow": _flow_names(page)}
     chips = [
@@ -83,10 +84,7 @@ def calls(page: Page) -> HttpResponseBase:
     ]
     return page.render(
         "runs/calls.html",
-        rows=page.paginate(
-            found.order_by(*(f"-{column}" for column in lists.CALL_ORDER)),
-            total=lists.known_total(page.scope, page.query),
-        ),
+        rows=rows,
         chips=chips,
         whole_words="q" in page.query and lists.searches_whole_words(page.scope),
     )

@@ -25,8 +25,9 @@ from toolguard_web.dashboard.calibration.drift_issue import drift_issue
 from toolguard_web.dashboard.call_pane import call_pane
 from toolguard_web.dashboard.page import Page, page
 from toolguard_web.reports import exports, streaming
-from toolguard_web.search import issue_list, lists
+from toolguard_web.search import issue_list, newest
 
+_CALLS_SHOWN = 8
 _SORTS = {
     "impact": lambda row: row.impact,
     "calls": lambda row: row.calls,
@@ -71,6 +72,7 @@ def issue(page: Page, id: str) -> HttpResponse:
         return page.render("issues/detail.html", issue=stored, outcome=outcome.of(page.project, stored))
     patch = fixing.patch_for(Scope(page.project), stored)
     periods = {Period(day, day): count for day, count in summary.daily.items()}
+    latest = newest.calls(page.scope, {"issue": id}, _CALLS_SHOWN)
     return page.render(
         "issues/detail.html",
         issue=stored,
@@ -86,7 +88,7 @@ def issue(page: Page, id: str) -> HttpResponse:
         if len(periods) > 2
         else None,
         pane=call_pane(page, cast(StoredFinding, summary.example).call),
-        calls=lists.calls(page.scope, {"issue": id}).select_related("facts", "analysis").order_by("-started_at")[:8],
+        calls=latest.rows(latest.ids[:_CALLS_SHOWN]).select_related("facts", "analysis"),
     )
 
 

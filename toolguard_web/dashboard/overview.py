@@ -19,7 +19,7 @@ def overview(page: Page) -> HttpResponse:
     totals = outcomes.totals(scope)
     if not totals.calls:
         drifts = issue_list.issues(scope, Issue.State.OPEN)  # decisions can be sent without any calls
-        return page.render("overview/overview.html", totals=totals, runs=scope.runs().count(), issues=drifts)
+        return page.render("overview/overview.html", totals=totals, runs=scope.count_runs(), issues=drifts)
     tools, issues = outcomes.tools(scope), issue_list.issues(scope, Issue.State.OPEN)
     by_status = outcomes.over_time(scope, totals.calls)
     successions = adherence.successions(scope, peers=True)
@@ -28,7 +28,7 @@ def overview(page: Page) -> HttpResponse:
     return page.render(
         "overview/overview.html",
         totals=totals,
-        runs=scope.runs().count(),
+        runs=scope.count_runs(),
         worst=tools[0],
         tools=tools[:_TOOLS_SHOWN],
         scale=max(tool.error_rate.high for tool in tools[:_TOOLS_SHOWN]),

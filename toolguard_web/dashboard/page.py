@@ -30,6 +30,7 @@ from toolguard_web.alerts import queries as alerts
 from toolguard_web.dashboard import filters
 from toolguard_web.search import lists
 from toolguard_web.search.lists import NONE
+from toolguard_web.search.newest import Newest
 
 View = Callable[..., Any]
 
@@ -158,13 +159,25 @@ class Page:
         """The result has a `total`. Pages of a query end at MOST_LISTED rows, since a deep OFFSET reads them all."""
         paginator = Paginator(items, size)
         if total or isinstance(items, QuerySet):
-            number = self.query.get("page", "")
-            passed = size * (int(number) - 1) if number.isdecimal() and int(number) else 0
-            total = total or lists.count_up_to(items, min(passed + lists.COUNTED_AHEAD, lists.MOST_LISTED))
+            total = total or lists.count_up_to(items, min(self._passed(size) + lists.COUNTED_AHEAD, lists.MOST_LISTED))
             vars(paginator)["count"] = min(total.number, lists.MOST_LISTED)
         rows = paginator.get_page(self.query.get("page"))
         vars(rows)["total"] = total or lists.Total(paginator.count, True)
         return rows
+
+    def paginate_newest(
+        self, find: Callable[[Scope, dict[str, str], int], Newest], total: lists.Total | None
+    ) -> ListPage[Any]:
+        """A page of calls or runs."""
+        found = find(self.scope, self.query, min(self._passed(_PAGE_SIZE) + _PAGE_SIZE, lists.MOST_LISTED) + 1)
+        rows = Paginator(found.ids[: lists.MOST_LISTED], _PAGE_SIZE).get_page(self.query.get("page"))
+        rows.object_list = found.rows(list(rows))
+        vars(rows)["total"] = total or found.total
+        return rows
+
+    def _passed(self, size: int) -> int:
+        number = self.query.get("page", "")
+        return size * (int(number) - 1) if number.isdecimal() and int(number) else 0
 
     def render(self, template: str, **context: Any) -> HttpResponse:
         return render(self.request, template, {"page": self, **context})

@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.core.paginator import Paginator
-from django.db.models import Count
+from django.db.models import Q
 from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.views.decorators.vary import vary_on_headers
@@ -9,6 +9,7 @@ from django.views.decorators.vary import vary_on_headers
 from evaluations.diagnosis import account, requests
 from evaluations.diagnosis.models import Diagnosis
 from evaluations.results import run_queries
+from evaluations.results.call_queries import count, sums
 from evaluations.results.models import EvaluatedCall, EvaluatedRun
 from evaluations.scoring import run_model
 from ingestion.store.models import StoredTrace
@@ -16,20 +17,19 @@ from toolguard_web.dashboard import run_gauges, timeline
 from toolguard_web.dashboard.call_pane import call_pane
 from toolguard_web.dashboard.page import Page, page
 from toolguard_web.reports import exports, markdown, otlp, streaming
-from toolguard_web.search import lists, text_search
+from toolguard_web.search import lists, newest, text_search
 
 _CALLS_PER_PAGE = 200
 
 
 @page("runs")
 def runs(page: Page) -> HttpResponseBase:
-    found = lists.runs(page.scope, page.query)
     if format := streaming.wanted(page.request):
-        return exports.runs(found, format)
+        return exports.runs(lists.runs(page.scope, page.query), format)
     counts = _counts(page)
     is_narrowed = not page.query.keys().isdisjoint(("show", "retries", "outcome", "status", "finding", "q"))
     total = lists.Total(counts["total"], True) if counts and not is_narrowed else None
-    rows = page.paginate(found.order_by("-started_at", "-pk"), total=total)
+    rows = page.paginate_newest(newest.runs, total)
     model = run_model.of_project(page.project.pk)
     scores = {run.pk: model.score(run) for run in rows}
     run_queries.recount(page.scope, list(rows))  # after the scores, which are of whole runs
@@ -47,10 +47,14 @@ def runs(page: Page) -> HttpResponseBase:
 
 def _counts(page: Page) -> dict[str, int]:
     """Nothing, if that would take a look at the calls of more runs than a list can show."""
-    runs = page.scope.runs()
-    if run_queries.narrows_calls(page.scope) and not lists.count_up_to(runs, lists.MOST_LISTED).is_exact:
+    scope = page.scope
+    if not run_queries.narrows_calls(scope):
+        return sums(scope.run_counts(), total=count(of="runs"), with_errors=count(Q(errors__gt=0), "runs"))[0]
+    runs = lists.runs(scope, {})
+    number = scope.count_runs() if scope.has_run_rollups else runs[: lists.MOST_LISTED + 1].count()
+    if number > lists.MOST_LISTED:
         return {}
-    return runs.aggregate(total=Count("*"), with_errors=Count("pk", filter=run_queries.has_errors(page.scope)))
+    return {"total": number, "with_errors": runs.filter(run_queries.has_errors(scope)).count()}
 
 
 def stored_trace(page: Page, trace_id: str) -> StoredTrace:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date
 from typing import Any, NamedTuple
 
 from django.db.models import Exists, F, Max, Min, OuterRef, Q, QuerySet, Sum
@@ -13,7 +13,7 @@ from evaluations.results.call_queries import AVOIDABLE, FAILED, RETRY_NOT_FAILED
 from evaluations.results.guard_queries import LAYERS, STOPS, with_layer
 from evaluations.results.lineage.flows import DRIFTED
 from evaluations.results.lineage.models import FlowRollup
-from evaluations.results.models import CallRollup, EvaluatedCall, EvaluatedRun, FindingRollup, StoredFinding
+from evaluations.results.models import CallRollup, EvaluatedCall, EvaluatedRun, FindingRollup, RunRollup, StoredFinding
 from evaluations.results.scope import Scope
 from evaluations.scoring.models import Label, Opinion
 from ingestion.store.models import StoredMessage, StoredTrace
@@ -67,8 +67,6 @@ def calls(scope: Scope, wanted: Mapping[str, Any], listed: bool = False) -> Quer
         str(wanted.get("flow", "")),
         EvaluatedCall.objects.filter(counted, *_others(wanted), **scope.lookups()),
     )
-    if flow.endswith(DRIFTED):
-        finding = finding or _finding({"finding": "contract"})  # a value that drifts always has one
     has_finding, has_text = _has_finding(finding) if finding else Q(), text_search.holds(text) if text else Q()
     indexed = _indexed(scope, wanted)
     if charges := _charges(scope, wanted):
@@ -83,14 +81,11 @@ def calls(scope: Scope, wanted: Mapping[str, Any], listed: bool = False) -> Quer
         return found.filter(scope.when, *indexed, has_finding, has_text)
     if scope.is_exact and count_up_to(scope.in_time(EvaluatedCall.objects.all()), _FEW).is_exact:
         return scope.in_time(found.filter(has_finding, has_text))
-    if finding:
-        cells = scope.days_around(FindingRollup).filter(finding)
+    if (cells := finding_cells(scope, wanted)) is not None:
         scope, rows = _reach(scope, cells, "findings")
         if rows <= _FEW:
-            codes = list(cells.values_list("code", flat=True).distinct())
-            return found.filter(has_text, pk__in=scope.findings().filter(finding, code__in=codes).values("call_id"))
-    if counted or scope.filters or text or wanted.get("is") in _MEASURED:
-        cells = scope.days_around(CallRollup).filter(counted, _MEASURED.get(wanted.get("is", ""), Q()))
+            return found.filter(has_text, pk__in=findings_in(scope, wanted, cells).values("call_id"))
+    if (cells := call_cells(scope, wanted)) is not None:
         scope, rows = _reach(scope, cells, "calls")
         if rows <= _FEW:
             return found.filter(scope.when, has_finding, has_text, cell__in=cells.values("pk"))
@@ -99,6 +94,29 @@ def calls(scope: Scope, wanted: Mapping[str, Any], listed: bool = False) -> Quer
     if key := flow.rstrip(DRIFTED):
         scope, _ = _reach(scope, scope.days_around(FlowRollup).filter(key__contains=key), "calls")
     return scope.in_time(found.filter(has_finding, has_text))
+
+
+def finding_cells(scope: Scope, wanted: Mapping[str, Any]) -> QuerySet[Any] | None:
+    """The rollups that count the wanted findings, or None if no finding is asked for."""
+    return scope.days_around(FindingRollup).filter(finding) if (finding := _finding(wanted)) else None
+
+
+def findings_in(scope: Scope, wanted: Mapping[str, Any], cells: QuerySet[Any]) -> QuerySet[StoredFinding]:
+    """Their codes are spelled out, since an index serves those."""
+    return scope.findings().filter(_finding(wanted), code__in=list(cells.values_list("code", flat=True).distinct()))
+
+
+def call_cells(scope: Scope, wanted: Mapping[str, Any]) -> QuerySet[Any] | None:
+    """The rollups that count the calls which can match, or None if nothing is asked that they could narrow."""
+    narrowing = _counted(wanted) & _MEASURED.get(wanted.get("is", ""), Q())
+    return scope.days_around(CallRollup).filter(narrowing) if narrowing or scope.filters or wanted.get("q") else None
+
+
+def has_own_index(scope: Scope, wanted: Mapping[str, Any]) -> bool:
+    """Whether a tag, a charge or an id leads to the calls, and no rollup."""
+    return scope.columns != scope.filters or bool(
+        "metered" in wanted or _indexed(scope, _with_ids_as_filters(scope, wanted))
+    )
 
 
 def _with_ids_as_filters(scope: Scope, wanted: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -145,20 +163,21 @@ def _reach(scope: Scope, cells: QuerySet[Any], measure: str) -> tuple[Scope, int
     found = cells.aggregate(n=Sum(measure, default=0), first=Min("day"), last=Max("day"))
     if not found["n"]:
         return scope.within(_NEVER, _NEVER), 0
-    spare = timedelta(days=1)  # days were counted in the time zone of that time
-    return scope.within(found["first"] - spare, found["last"] + spare), int(found["n"])
+    return scope.around(found["first"], found["last"]), int(found["n"])
 
 
 def _counted(wanted: Mapping[str, Any]) -> Q:
     """The conditions that hold for a rollup's cell as for its calls."""
     counted = Q(**{name: wanted[name] for name in _COLUMNS if wanted.get(name)}) & _FLAGS.get(wanted.get("is", ""), Q())
+    counted &= ~FAILED if wanted.get("in_clean_run") else Q()
     attempt = str(wanted.get("attempt", ""))
     return counted & Q(attempt=int(attempt[:4])) if attempt.isdecimal() else counted
 
 
 def _finding(wanted: Mapping[str, Any]) -> Q:
     finding = {column: wanted[name] for name, column in _FINDING_COLUMNS.items() if wanted.get(name)}
-    if code := wanted.get("finding"):
+    has_drifted = str(wanted.get("flow", "")).endswith(DRIFTED) and not finding  # which always breaks a contract
+    if code := wanted.get("finding") or ("contract" if has_drifted else ""):
         finding |= {"code": code} if "." in code else {"code__startswith": f"{code}."}
     return Q(**finding)
 
@@ -201,8 +220,14 @@ def _others(wanted: Mapping[str, Any]) -> list[Q]:
     return found + ([Q(flows__contains=wanted["flow"])] if wanted.get("flow") else [])
 
 
+def is_large(scope: Scope) -> bool:
+    return scope.call_total > word_index.INDEXED_ABOVE
+
+
 def searches_whole_words(scope: Scope) -> bool:
     """Whether the scope has too many calls to look at each in turn."""
+    if not is_large(scope):
+        return False
     if scope.has_rollups:
         return _sum(scope.call_counts(), "calls") > word_index.INDEXED_ABOVE
     return not count_up_to(scope.calls(), word_index.INDEXED_ABOVE).is_exact
@@ -221,16 +246,23 @@ RUN_VIEWS: dict[str, Callable[[Scope], Q]] = {
 
 
 def runs(scope: Scope, wanted: Mapping[str, Any]) -> QuerySet[EvaluatedRun]:
-    found = scope.runs().filter(view(scope) if (view := RUN_VIEWS.get(wanted.get("show", ""))) else Q())
+    narrowed = _reach(scope, scope.days_around(RunRollup), "runs")[0] if scope.columns else scope
+    found = narrowed.runs().filter(view(scope) if (view := RUN_VIEWS.get(wanted.get("show", ""))) else Q())
     if (retries := wanted.get("retries", "")).rstrip("+").isdecimal():
         found = found.alias(tried=run_queries.own(scope, "retries")).filter(
             calls__gt=0, **{"tried__gte" if retries.endswith("+") else "tried": int(retries.rstrip("+")[:6])}
         )
-    if of_calls := {name: wanted[name] for name in ("status", "finding") if wanted.get(name)}:
+    if of_calls := asked_of_calls(wanted):
         found = found.filter(_has_call(scope, of_calls))
     if wanted.get("outcome") in ("sent", "inferred"):
         found = found.filter(outcome_sent=wanted["outcome"] == "sent")
     return found.filter(_run_holds(scope, wanted["q"])) if wanted.get("q") else found
+
+
+def asked_of_calls(wanted: Mapping[str, Any]) -> dict[str, Any]:
+    """What one call of each listed run must meet."""
+    asked = {name: wanted[name] for name in ("status", "finding") if wanted.get(name)}
+    return asked | {"in_clean_run": True} if "status" in asked and wanted.get("show") == "clean" else asked
 
 
 def _has_call(scope: Scope, wanted: Mapping[str, Any]) -> Q:
@@ -241,9 +273,12 @@ def _has_call(scope: Scope, wanted: Mapping[str, Any]) -> Q:
     if rows <= _FEW:
         return Q(pk__in=calls(always, wanted).values("run_id"))
     own = {"run": OuterRef("pk"), **scope.columns}
-    matching = EvaluatedCall.objects.filter(counted, _has_finding(finding) if finding else Q(), **own)
-    has_one = text_search.any_of(matching if counted else StoredFinding.objects.filter(finding, **own))
-    return replace(days, first_day=None).when & has_one  # a run can begin days before its call
+    matching: QuerySet[Any] = (
+        EvaluatedCall.objects.filter(counted, _has_finding(finding) if finding else Q(), **own)
+        if counted
+        else StoredFinding.objects.filter(finding, **own)
+    )
+    return replace(days, first_day=None).when & text_search.any_of(matching)  # a run can begin days before its call
 
 
 def _run_holds(scope: Scope, text: str) -> Q:

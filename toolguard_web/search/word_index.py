@@ -1,7 +1,7 @@
 """Finds the runs that may contain some words: by FTS5 on SQLite, and by a GIN index on PostgreSQL.
 
-The index holds a 24-bit hash of each word. Both databases keep a deleted term for a long time, and a hash shows nothing
-of an erased run. Hashes also bound the vocabulary, which ids would otherwise grow without end.
+The index holds a 24-bit hash of each word. Both databases keep a deleted term for a long time, and so many words share
+a hash that no erased text can be read from one. Hashes also bound the vocabulary, which ids would grow without end.
 """
 
 import re
@@ -11,7 +11,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.db import connection, transaction
-from django.db.models import Max, Sum
+from django.db.models import Max, QuerySet, Sum
+from django.db.models.expressions import RawSQL
 
 from evaluations.results import rollups
 from evaluations.results.models import CallRollup, EvaluatedCall, EvaluatedRun
@@ -28,9 +29,9 @@ _WORD = re.compile(rf"[^\W_{_UNSPACED}]+")
 _PAIR = re.compile(rf"(?=([{_UNSPACED}]{{2}}))")
 _JSON_ESCAPE = re.compile(r"\\(?:u[0-9a-f]{4}|[nrt])")
 _MATCHING = {
-    "sqlite": "SELECT rowid FROM store_run_words WHERE store_run_words MATCH %s LIMIT %s",
+    "sqlite": "SELECT rowid FROM store_run_words WHERE store_run_words MATCH %s",
     "postgresql": "SELECT id FROM store_run_facts WHERE words IS NOT NULL "
-    "AND string_to_array(words, ' ') COLLATE \"C\" @> string_to_array(%s, ' ') LIMIT %s",
+    "AND string_to_array(words, ' ') COLLATE \"C\" @> string_to_array(%s, ' ')",
 }
 
 
@@ -51,12 +52,22 @@ def runs_that_may_contain(project_id: int, text: str) -> list[int] | None:
         if connection.vendor == "postgresql":  # it would hope to meet enough rows early in the table
             cursor.execute("SET enable_seqscan = off")
         try:
-            cursor.execute(_MATCHING[connection.vendor], [sought, MOST_RUNS + 1])
+            cursor.execute(f"{_MATCHING[connection.vendor]} LIMIT %s", [sought, MOST_RUNS + 1])
             matching = [id for (id,) in cursor.fetchall()]
         finally:
             if connection.vendor == "postgresql":
                 cursor.execute("RESET enable_seqscan")
     return None if len(matching) > MOST_RUNS else found + matching
+
+
+def holding(project_id: int, text: str) -> QuerySet[StoredRun] | None:
+    """The same runs, however many they are. None if the text has no word."""
+    if not (sought := terms(project_id, [text])):
+        return None
+    unindexed = "SELECT id FROM store_run_facts WHERE project_id = %s AND words IS NULL"
+    return StoredRun.objects.filter(
+        pk__in=RawSQL(f"{_MATCHING[connection.vendor]} UNION ALL {unindexed}", [sought, project_id])
+    )
 
 
 def large_projects() -> list[int]:

@@ -21,7 +21,7 @@ from toolguard_web.dashboard.confirmation import confirmation
 from toolguard_web.dashboard.marked_json import marked_json
 from toolguard_web.dashboard.page import Page, page
 from toolguard_web.reports import streaming
-from toolguard_web.search import lists
+from toolguard_web.search import lists, newest
 
 _COLUMNS = ("trace_id", "conversation_id", "question", "release", "started_at", "calls", "errors")
 _CALLS_PER_PAGE = 50
@@ -81,13 +81,16 @@ def save(page: Page) -> HttpResponse:
         else:
             messages.success(page.request, str(saved))
             return redirect(page.address("baseline", saved.baseline.pk))
-    count = runs.count()
+    needed = stored.USUAL_RUNS + 1
+    found = newest.first(runs, needed) if trace_id else newest.runs(page.scope, page.query, needed)
+    count, is_exact = found.total
     return page.render(
         "replay/save.html",
         count=count,
-        latest=runs.order_by("-started_at", "-pk")[:5],
+        more="" if is_exact else "+",
+        latest=found.rows(found.ids[:5]),
         usual=min(count, stored.USUAL_RUNS),
-        most=min(count, stored.MOST_AT_ONCE),
+        most=min(count, stored.MOST_AT_ONCE) if is_exact else stored.MOST_AT_ONCE,
         names=Baseline.objects.filter(project=page.project).order_by("-changed_at").values_list("name", flat=True),
         problem=problem,
     )

@@ -20,7 +20,7 @@ from toolguard_web.reports.wording import say
 
 def basis(subject: Subject) -> Section:
     scope, totals = subject.scope, subject.totals
-    runs = scope.runs().count()
+    runs = scope.count_runs()
     samples = {
         "runs": (_("Runs"), runs),
         "calls": (_("Calls"), totals.calls),

@@ -23,8 +23,8 @@ _FIXES = 3
 
 def summary(subject: Subject, others: list[Section]) -> Section:
     scope, totals, link = subject.scope, subject.totals, subject.link
-    runs = scope.runs().count()
-    ended_badly = Rate(scope.runs().filter(ended_badly=True).count(), runs)
+    runs = scope.count_runs()
+    ended_badly = Rate(scope.count_runs(ended_badly=True), runs)
     periods = outcomes.over_time(scope, totals.calls)
     rates = {period.start: Rate(counts["error"], counts.total()) for period, counts in periods.items()}
     over_time = Shape(
