@@ -86,14 +86,17 @@ def test_workers_on_redis_share_scattered_conversations_without_doubles(producti
 
 def test_while_the_database_is_away_exporters_are_told_to_try_again(production):
     project, request = production.project(), Script().call("get", {}).request()
+    assert not project.calls()  # so that the server holds a connection, which then breaks
     production.postgres.stop()
     try:
+        asked = [project.request("GET", f"/api/v1/{route}")[0] for route in ("status", "calls", "status")]
         response, _ = project.request("POST", "/v1/traces", request)
         probes = [project.request("GET", path)[0].status for path in ("/healthz", "/readyz")]
         metrics = production.metrics()
     finally:
         production.postgres.start()
     assert (response.status, response.getheader("Retry-After")) == (503, "2")
+    assert {(one.status, one.getheader("Content-Type")) for one in asked} == {(503, "application/json")}
     assert (probes, metrics["database_up"]) == ([200, 503], 0)
     assert project.send(request) == 200
     assert len(project.calls()) == 1

@@ -37,6 +37,13 @@ def test_it_prints_a_line_for_each_row_and_the_measures(score, capsys, packed):
     assert "4 marked candidates: pairs 1.000 (2 rows), hard pairs 1.000 (2 rows), AUROC 1.000" in err
 
 
+def test_a_low_score_comes_with_its_reasons(score, capsys):
+    score(json.dumps(ROW | {"candidates": [{"calls": [{"name": "get_weather", "arguments": {"town": 7}}]}]}).encode())
+    (low,) = json.loads(capsys.readouterr().out)["scores"]
+    assert low["overall"] < 0.3 and all(reason["code"] and reason["message"] for reason in low["reasons"])
+    assert low["reasons"]
+
+
 def test_unmarked_rows_get_no_measures(score, capsys):
     score(json.dumps(ROW | {"candidates": [{"calls": []}]}).encode())
     assert capsys.readouterr().err == ""

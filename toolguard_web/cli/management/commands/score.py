@@ -1,4 +1,3 @@
-import dataclasses
 import os
 import sys
 from argparse import ArgumentParser
@@ -10,6 +9,7 @@ from django.core.management import BaseCommand, CommandError
 
 from evaluations.checks.reward import measures
 from evaluations.core.rewards import Reward
+from evaluations.results.stored_reward import as_json
 from evaluations.scoring.candidates import Unscorable, assess_candidates
 from ingestion.core import jsontext
 from ingestion.core.compression import BROKEN
@@ -53,7 +53,7 @@ class Command(BaseCommand):
                 continue
             scored += 1
             row = document.value
-            scores = [dataclasses.asdict(reward) for reward, _valid in assessed]
+            scores = [as_json(reward) for reward, _valid in assessed]
             self.stdout.write(jsontext.dumps({"id": row.get("id", document.where), "scores": scores}))
             marked.append(_marked(row["candidates"], assessed))
         if any(marked):
