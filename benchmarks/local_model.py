@@ -68,7 +68,7 @@ def _chat(request: dict[str, Any]) -> list[dict[str, str]]:
 class Model:
     def __init__(self, name: str) -> None:
         self._tokenizer = AutoTokenizer.from_pretrained(name)
-        self._model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.bfloat16)
+        self._model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
         self._size = self._model.config.vocab_size
         vocabulary = xgrammar.TokenizerInfo.from_huggingface(self._tokenizer, vocab_size=self._size)
         self._compiler = xgrammar.GrammarCompiler(vocabulary, max_threads=1)
@@ -96,7 +96,7 @@ class Model:
         torch.manual_seed(request.get("seed", 0))
         cache, last, tokens = self._read(prompt[:-1]), prompt[-1], []
         while len(tokens) < request.get("max_tokens", 256):
-            logits = self._model(torch.tensor([[last]]), past_key_values=cache).logits[:, -1].float()
+            logits = self._model(torch.tensor([[last]]), past_key_values=cache).logits[:, -1]
             if matcher:
                 matcher.fill_next_token_bitmask(mask)
                 xgrammar.apply_token_bitmask_inplace(logits, mask)
