@@ -18,6 +18,7 @@ from ingestion.store import packs, refusals
 from ingestion.store.models import StoredTrace
 from tests.script import restart_ids
 from toolguard_web.accounts.roles import Role
+from toolguard_web.server import memory
 from toolguard_web.server.migrating import QuickExecutor
 
 # These are slow, so CI runs them on SQLite alone. To run them on PostgreSQL, leave out `-m database`.
@@ -49,6 +50,7 @@ def pytest_collection_modifyitems(items):
         if "db" in item.fixturenames and not item.nodeid.startswith(ON_SQLITE_ONLY):
             item.add_marker("database")
     yield
+    memory.collect_rarely()  # as the server does
     # The longest file goes first, or one core would finish it alone.
     items.sort(key=lambda item: not item.nodeid.startswith("tests/live/test_browser.py"))
 

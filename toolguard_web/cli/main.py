@@ -9,6 +9,8 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import ManagementUtility, get_commands, load_command_class
 from django.db import InterfaceError, OperationalError
 
+from toolguard_web.server import memory
+
 _JUDGES = {"gate", "replay", "differential"}  # for these, 1 means that a limit is broken
 
 
@@ -21,6 +23,7 @@ def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "toolguard_web.settings")
     # The matrices are small. More threads only spin, at a third of all the processor time of evaluation.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    memory.collect_rarely()
     arguments = sys.argv[1:]
     try:
         if arguments == ["--version"]:
