@@ -1,6 +1,8 @@
 import contextlib
 import ctypes
 import gc
+import importlib
+import sys
 
 _M_ARENA_MAX = -8
 
@@ -9,6 +11,17 @@ def share_between_threads() -> None:
     """Makes threads share one heap; call before they start. glibc's per-thread heaps stay at their peak size."""
     with contextlib.suppress(AttributeError, OSError):  # another C library
         ctypes.CDLL("libc.so.6").mallopt(_M_ARENA_MAX, 1)
+
+
+def load_rest_framework_alone() -> None:
+    """It would import these for features that ToolGuard does not use, which takes 14 MiB in each process."""
+    hidden = {"django.contrib.postgres", "pygments", "requests"} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(hidden, None))  # type: ignore[arg-type]  # None makes an import fail
+    try:
+        importlib.import_module("rest_framework.compat")
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 def collect_rarely() -> None:

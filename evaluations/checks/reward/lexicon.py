@@ -20,21 +20,31 @@ _MOST_TERMS = 160
 UNRELATED = 0.25  # the cosine that unrelated words reach by chance
 
 
+def _lines(stored: Any) -> list[str]:
+    return str(stored.tobytes(), "utf-8").split("\n")
+
+
 class Lexicon:
     def __init__(self) -> None:
         with np.load(FILE) as stored:
-            listed, chinese = (stored[name].tobytes().decode().split("\n") for name in ("terms", "chinese"))
-            meanings = stored["meanings"].tolist()
-            known, rarity = stored["vectors"], stored["rarity"]
+            listed, known, rarity = _lines(stored["terms"]), stored["vectors"], stored["rarity"]
         self.rows = {term: row for row, term in enumerate(listed)}
-        # Each Chinese word gives the term that stands for it, English where one is close, and its rank by frequency.
-        self.chinese = {
-            word: (listed[row], rank) for rank, (word, row) in enumerate(zip(chinese, meanings, strict=True))
-        }
         noise = np.frombuffer(hashlib.shake_128(b"strangers").digest(_STRANGERS * known.shape[1]), np.int8)
-        self.vectors = np.vstack([known, noise.reshape(_STRANGERS, -1)]).astype(np.float32)
-        self.vectors /= np.sqrt(np.einsum("ij,ij->i", self.vectors, self.vectors))[:, None]
+        self._vectors = np.vstack([known, noise.reshape(_STRANGERS, -1)])  # as bytes, a quarter of the memory of floats
+        self._lengths = np.sqrt(np.einsum("ij,ij->i", self._vectors, self._vectors, dtype=np.float32))[:, None]
         self.rarity = np.concatenate([rarity, np.full(_STRANGERS, 0.7)]).astype(np.float32)
+
+    @lazy
+    def chinese(self) -> dict[str, tuple[str, int]]:
+        """Each word gives the term that stands for it, English where one is close, and its rank by frequency."""
+        with np.load(FILE) as stored:
+            listed, meanings = list(self.rows), zip(_lines(stored["chinese"]), stored["meanings"].tolist(), strict=True)
+        return {word: (listed[row], rank) for rank, (word, row) in enumerate(meanings)}
+
+    def vectors(self, rows: list[int]) -> Any:
+        """Each has length 1."""
+        at = np.array(rows, np.intp)
+        return self._vectors.take(at, 0) / self._lengths.take(at, 0)
 
     def row(self, term: str) -> int:
         row = self.rows.get(term)
@@ -50,8 +60,9 @@ def terms(lowered: str) -> list[str]:
     """The terms that carry meaning, in order."""
     if lowered.isascii():
         return [stem(token) for token in TOKEN.findall(lowered) if token not in FILLER]
-    tokens = (word for token in TOKEN.findall(lowered) for word in (_segments(token) if is_han(token) else (token,)))
-    chinese = lexicon().chinese
+    found = TOKEN.findall(lowered)
+    tokens = (word for token in found for word in (_segments(token) if is_han(token) else (token,)))
+    chinese = lexicon().chinese if any(map(is_han, found)) else {}
     return [chinese[token][0] if token in chinese else stem(token) for token in tokens if token not in FILLER]
 
 
@@ -89,7 +100,7 @@ class Bag:
         return rarity / rarity.sum()
 
     def vectors(self) -> Any:
-        return lexicon().vectors.take(self.rows, 0)
+        return lexicon().vectors(self.rows)
 
     def share_in(self, others: set[str] | frozenset[str]) -> float:
         return len(others.intersection(self.terms)) / len(self.terms) if self.terms else 0.0

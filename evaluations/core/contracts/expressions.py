@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 import re2
-from toolguard_assets import cel  # cel-expr-python's module; see hatch_build.py
 
 from evaluations.core.contracts import cel_tree, rule_text
 from evaluations.core.contracts.cel_tree import Expr, call
@@ -42,10 +41,10 @@ def _date(text: str) -> datetime:
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-_NUMBER, _TEXT = cel.Type.DOUBLE, cel.Type.STRING
-_OURS: dict[str, tuple[Any, Callable[..., Any], list[list[Any]]]] = {
+_NUMBER, _TEXT, _TRUTH, _TIME = "DOUBLE", "STRING", "BOOL", "TIMESTAMP"  # members of cel.Type
+_OURS: dict[str, tuple[str, Callable[..., Any], list[list[str]]]] = {
     "approx": (
-        cel.Type.BOOL,
+        _TRUTH,
         lambda one, other, within=0.005: abs(one - other) <= within + 1e-9,
         [[_NUMBER] * 2, [_NUMBER] * 3],
     ),
@@ -58,9 +57,9 @@ _OURS: dict[str, tuple[Any, Callable[..., Any], list[list[Any]]]] = {
     "remainder": (_NUMBER, math.fmod, [[_NUMBER] * 2]),
     "quotient": (_NUMBER, lambda one, other: one / other, [[_NUMBER] * 2]),
     "lower": (_TEXT, str.lower, [[_TEXT]]),
-    "text_matches": (cel.Type.BOOL, rule_text.matches, [[_TEXT] * 2]),
-    "text_contains": (cel.Type.BOOL, lambda text, part: part in text, [[_TEXT] * 2]),  # CEL's is quadratic
-    "date": (cel.Type.TIMESTAMP, _date, [[_TEXT]]),
+    "text_matches": (_TRUTH, rule_text.matches, [[_TEXT] * 2]),
+    "text_contains": (_TRUTH, lambda text, part: part in text, [[_TEXT] * 2]),  # CEL's is quadratic
+    "date": (_TIME, _date, [[_TEXT]]),
 }
 _GIVE_INTEGERS = {
     *("size", "int", "uint", "getFullYear", "getMonth", "getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear"),
@@ -79,10 +78,24 @@ _GIVE_NO_ANSWER = {"_+_", "_-_", "_*_", "-_", "quotient", "remainder", "double",
 
 
 @functools.cache
+def _cel() -> Any:
+    """cel-expr-python's module; see hatch_build.py. It takes 4 MiB in each process, so it waits for the first rule."""
+    from toolguard_assets import cel
+
+    return cel
+
+
+@functools.cache
 def _environment() -> Any:
+    cel = _cel()
+
+    def overload(name: str, gives: str, takes: list[str], run: Callable[..., Any]) -> Any:
+        result, *parameters = (getattr(cel.Type, kind) for kind in (gives, *takes))
+        return cel.Overload(f"{name}_{len(takes)}", result, parameters, impl=run)
+
     return cel.NewEnv(
         functions=[
-            cel.FunctionDecl(name, [cel.Overload(f"{name}_{len(takes)}", gives, takes, impl=run) for takes in forms])
+            cel.FunctionDecl(name, [overload(name, gives, takes, run) for takes in forms])
             for name, (gives, run, forms) in _OURS.items()
         ]
     )
@@ -199,9 +212,9 @@ class Expression:
             answer = self._program.eval(data=variables)
         except RuntimeError as error:
             raise WrongData(_runtime_error(str(error))) from None
-        if answer.type() == cel.Type.BOOL:
+        if answer.type() == _cel().Type.BOOL:
             return bool(answer.plain_value())
-        failed = answer.type() == cel.Type.ERROR
+        failed = answer.type() == _cel().Type.ERROR
         raise WrongData(_runtime_error(answer.plain_value()) if failed else "it gives neither true nor false")
 
 

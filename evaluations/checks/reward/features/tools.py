@@ -41,7 +41,7 @@ class Catalogue:
         found = [term for bag in bags for term in bag.terms or [""]]
         places = {term: place for place, term in enumerate(dict.fromkeys(found))}
         self._terms, self._spread = list(places), np.array([places[term] for term in found])
-        self._vectors = lexicon().vectors.take([lexicon().row(term) for term in places], 0)
+        self._vectors = lexicon().vectors([lexicon().row(term) for term in places])
         self._starts = np.cumsum([0, *(len(bag.rows) for bag in bags[:-1])])
         self._weights = np.concatenate([bag.weights for bag in bags])
         self._centres = np.array([_unit(bag.weights @ bag.vectors()) for bag in bags])
