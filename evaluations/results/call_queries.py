@@ -164,11 +164,11 @@ class Period:
 
 def days(scope: Scope) -> list[date]:
     """The days to draw: from the first with calls to the last."""
-    ends = scope.call_counts().aggregate(first=Min("day"), last=Max("day"))
-    if not ends["first"]:
+    if not scope.days_with_calls:
         return []
-    length = min((ends["last"] - ends["first"]).days + 1, _MOST_DAYS_DRAWN)
-    return [ends["last"] - timedelta(days=back) for back in reversed(range(length))]
+    first, last = scope.days_with_calls
+    length = min((last - first).days + 1, _MOST_DAYS_DRAWN)
+    return [last - timedelta(days=back) for back in reversed(range(length))]
 
 
 def over_time(

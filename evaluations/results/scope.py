@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, Sum, Value
+from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet, Sum, Value
 
 from evaluations.results import rollups
 from evaluations.results.columns import MIXED, facet
@@ -163,6 +163,12 @@ class Scope:
         """Of the whole project in about this time, whatever the filters."""
         cells = replace(self, filters={}).days_around(CallRollup)
         return int(cells.aggregate(n=Sum("calls", default=0))["n"])
+
+    @cached_property
+    def days_with_calls(self) -> tuple[date, date] | None:
+        """The first and the last."""
+        ends = self.call_counts().aggregate(first=Min("day"), last=Max("day"))
+        return (ends["first"], ends["last"]) if ends["first"] else None
 
     @cached_property
     def has_run_rollups(self) -> bool:

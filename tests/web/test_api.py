@@ -87,3 +87,10 @@ def test_a_time_at_the_end_of_the_calendar_is_refused(api, route, query):
 @pytest.mark.parametrize("cursor", [b"0001-01-01T00:00+23:00 1 1", b"2026-01-01T00:00Z " + b"9" * 30 + b" 1"])
 def test_a_made_up_cursor_is_refused(api, cursor):
     assert api.client.get("/api/v1/calls", {"cursor": base64.urlsafe_b64encode(cursor).decode()}).status_code == 400
+
+
+def test_a_fault_of_the_server_is_answered_in_json(api, monkeypatch):
+    monkeypatch.setattr("toolguard_web.api.base.scope_of", lambda *_: 1 / 0)
+    api.client.raise_request_exception = False
+    response = api.client.get("/api/v1/calls")
+    assert (response.status_code, response.json()) == (500, {"detail": "The server failed. Its log has the cause."})
