@@ -2,6 +2,7 @@ import collections
 import json
 import logging
 import shutil
+import threading
 import time
 from datetime import timedelta
 from io import StringIO
@@ -19,7 +20,7 @@ from ingestion.store import bulk, periodic, queue, refusals
 from ingestion.store.models import Refusal, StoredTrace
 from tests.script import Script
 from tests.services import free_port
-from toolguard_web.server import counters, instrumentation, logs
+from toolguard_web.server import counters, instrumentation, logs, web
 
 
 @pytest.fixture
@@ -184,3 +185,13 @@ def test_the_doctor_tells_of_a_database_of_another_release_and_leaves_it_so(db, 
     before = set(recorder.applied_migrations())
     said, failed = doctor()
     assert (words in said, failed, set(recorder.applied_migrations())) == (True, True, before)
+
+
+def test_a_signal_to_stop_is_taken_while_the_servers_event_is_locked():
+    server = web._Server("toolguard_web.server.wsgi:application")
+    with server.main_loop_interrupt._cond:
+        handler = threading.Thread(target=server.signal_handler_interrupt, daemon=True)
+        handler.start()
+        handler.join(30)
+        assert not handler.is_alive()
+    assert server.main_loop_interrupt.wait(30) and server.interrupt_signal

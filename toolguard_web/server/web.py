@@ -6,6 +6,7 @@ import multiprocessing.util
 import os
 import socket
 import sys
+import threading
 from typing import Any
 
 from granian import Granian
@@ -75,9 +76,19 @@ def _load(grpc_address: str, _: str) -> Any:
     return application
 
 
+class _Server(Granian):
+    def signal_handler_interrupt(self, *_: Any, **__: Any) -> None:
+        """Sets the event from another thread, since the main thread may hold the event's lock when a signal comes.
+
+        That happens if the whole process group is signalled, or if `make` passes the signal on a second time.
+        """
+        self.interrupt_signal = True
+        threading.Thread(target=self.main_loop_interrupt.set, daemon=True).start()
+
+
 def serve(address: str, port: int, grpc_port: int, log_settings: dict[str, Any]) -> None:
     memory.share_between_threads()
-    Granian(
+    _Server(
         "toolguard_web.server.wsgi:application",
         address=address,
         port=port,
