@@ -93,6 +93,16 @@ def test_a_call_that_nothing_asks_for_is_unneeded_and_answering_directly_wins():
     assert calling.overall > answering.overall
 
 
+@pytest.mark.parametrize("stray", [{"id": None}, {"x": 1}])
+def test_a_stray_key_is_a_fault_of_format_and_leaves_the_call_as_needed(stray):
+    edit, sent = described("edit", "", old="string", new="string"), {"old": "colour", "new": "color"}
+    plain, with_stray = rewards(
+        "Replace colour with color.", answer(("edit", sent)), answer(("edit", sent | stray)), tools=[edit]
+    )
+    assert with_stray.overall < plain.overall and with_stray.necessity == pytest.approx(plain.necessity, abs=0.001)
+    assert [reason.variant.name for reason in with_stray.reasons] == ["format"]
+
+
 def test_a_tool_with_no_description_is_judged_by_its_name():
     undescribed = [tool("get_weather", city="string")]
     call = answer(("get_weather", {"city": "Paris"}))

@@ -57,8 +57,17 @@ class Weights:
             views, rows, values, fits, self._call(rows).tolist(), strict=True
         ):
             raw = opening if setting.is_opening(row) else later
-            found.append(Estimate(view, row, raw, self._logit(row, raw), _blame(row, faults), logits, tool_fits))
+            logit = self._logit(row, raw)
+            blame = self._blame_for_strays(view.without_strays, logit) if view.without_strays else _blame(row, faults)
+            found.append(Estimate(view, row, raw, logit, blame, logits, tool_fits))
         return found
+
+    def _blame_for_strays(self, without_strays: CallView, logit: float) -> dict[str, float]:
+        """What undeclared keys take off a score is a fault of format. They do not make a call less needed."""
+        (plain,) = self.calls([without_strays])
+        own, whole = (math.log1p(math.exp(-one)) for one in (plain.logit, logit))  # minus the log of each score
+        part = own / whole if own < whole else 1.0
+        return {aspect: share * part for aspect, share in plain.blame.items()} | {"format": 1 - part}
 
     def _logit(self, features: Features, raw: float) -> float:
         opening = setting.is_opening(features)

@@ -1,5 +1,6 @@
 """One call as the model sees it."""
 
+import copy
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from evaluations.checks.reward.features.leftovers import Leftovers
 from evaluations.checks.reward.history import History, identity
 from evaluations.core.evaluation import Verdict
 from evaluations.core.findings import schema
+from ingestion.core import jsontext
 from ingestion.core.run import ABSENT, Arguments, ToolCall, ToolSpec
 
 _HANDS_OVER = frozenset({"human", "escalat", "handoff", "operator"})
@@ -23,6 +25,7 @@ class CallView:
     tools: list[str]
     tool_table: Any  # a row of tools.COLUMNS for each
     place: int  # the called tool's index
+    without_strays: "CallView | None" = None  # the same call, less the keys that its tool does not declare
 
 
 def offered(call: ToolCall) -> dict[str, ToolSpec]:
@@ -34,6 +37,18 @@ def definition(call: ToolCall) -> ToolSpec:
 
 
 def view(call: ToolCall, verdict: Verdict, history: History) -> CallView:
+    # Use only the codes: a finding's severity can depend on how the call ended.
+    faults = [finding for finding in verdict.findings if finding.family == schema.FAMILY]
+    found = _view(call, verdict, history, [fault.code for fault in faults])
+    if faults and isinstance(call.arguments, dict) and all(fault.type is schema.UNKNOWN_KEY for fault in faults):
+        plain, strays = copy.copy(call), {fault.path for fault in faults}
+        plain.arguments = {key: value for key, value in call.arguments.items() if jsontext.pointer([key]) not in strays}
+        if len(plain.arguments) + len(strays) == len(call.arguments):  # none of them is nested
+            found.without_strays = _view(plain, verdict, history, [])
+    return found
+
+
+def _view(call: ToolCall, verdict: Verdict, history: History, faults: list[str]) -> CallView:
     spec = definition(call)
     tool, catalogue = card(spec), tools.catalogue(offered(call), spec, history)
     table = tools.describe(catalogue, history)
@@ -53,8 +68,6 @@ def view(call: ToolCall, verdict: Verdict, history: History) -> CallView:
         "unreadable": call.arguments_state is not Arguments.READ,
         "unknown_tool": bool(call.turn and call.turn.tools and call.turn.tools.complete and not call.spec),
     }
-    # Use only the codes: a finding's severity can depend on how the call ended.
-    faults = [finding.code for finding in verdict.findings if finding.family == schema.FAMILY]
     features |= dict.fromkeys(faults, 1) | {"schema_faults": len(faults)}
     return CallView(features, slots, list(catalogue.places), table, catalogue.places[call.tool])
 
