@@ -3,11 +3,12 @@
 from collections import Counter
 from datetime import timedelta
 
-from django.db.models import Count, Q
+from django.db.models import Count, OuterRef, Q, Subquery
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from evaluations.core.findings import Finding
-from evaluations.results.models import Issue
+from evaluations.results.models import Issue, StoredFinding
 from ingestion.core import jsontext
 from ingestion.store import bulk
 from ingestion.store.bulk import Row
@@ -52,6 +53,20 @@ def save(issues: list[Row]) -> None:
             reopened_at = CASE WHEN {reopens} THEN excluded.last_seen ELSE kept.reopened_at END,
             state = CASE WHEN {reopens} THEN 'open' ELSE kept.state END""",
     )
+
+
+def forget_times(removed: list[Row], added: list[Row]) -> None:
+    """An issue's first or last finding may be gone or have moved, as when a call's span follows the guard's record."""
+    times = StoredFinding.objects.filter(issue_id=OuterRef("pk")).values("started_at")
+    gone = {(row["issue_id"], row["started_at"]) for row in removed if row["issue_id"]}
+    gone -= {(row["issue_id"], row["started_at"]) for row in added}
+    for ids in bulk.chunks({id for id, _ in gone}):
+        for id, first, last in Issue.objects.filter(pk__in=ids).values_list("pk", "first_seen", "last_seen"):
+            for column, time, order in (("first_seen", first, "started_at"), ("last_seen", last, "-started_at")):
+                if (id, time) in gone:
+                    Issue.objects.filter(pk=id).update(
+                        **{column: Coalesce(Subquery(times.order_by(order)[:1]), column)}
+                    )
 
 
 def _key(row: Row, finding: Finding) -> str:

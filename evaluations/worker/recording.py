@@ -166,6 +166,7 @@ def _write_findings(project: Project, makers: dict[EvaluatedGroup, RunRows], mad
         StoredFinding.objects.filter(call_id__in=ids).delete()
     bulk.insert(StoredFinding, change.added)
     issues.save([found[id] for id in dict.fromkeys(row["issue_id"] for row in change.added) if id in found])
+    issues.forget_times(*change)
     return change
 
 

@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from evaluations.config.models import ErrorRule
 from evaluations.core.statistics import Rate
 from evaluations.results import issues
 from tests.script import Script, tool
@@ -30,6 +31,15 @@ def test_findings_group_by_normalised_message_and_rank_by_impact(api):
         ("charge_card", "Card declined", 1, 1, 18, {"m1": 1}),
         ("get", "Order … not found", 3, 2, 12, {"m1": 1, "m2": 2}),
     ]
+
+
+def test_an_issue_was_last_seen_at_its_last_remaining_finding(api):
+    api.send(failing(days=-3), failing(days=-2), failing(message="Order 99 not found."))
+    ErrorRule.objects.create(project=api.project, name="expected", pattern="Order 99", status="ok")
+    api.post("/api/v1/reevaluate", {})
+    (issue,) = api.settle().get("issues")
+    times = sorted(call["started_at"] for call in api.calls(status="error"))
+    assert [issue["first_seen"], issue["last_seen"]] == times
 
 
 def test_a_rejection_is_one_issue_not_two(api):
