@@ -39,6 +39,7 @@ def assert_the_contract_flags_as_counted(api, id, patch):
         "warning"
     }
     assert not any(call["rules_not_judged"] for call in api.calls())
+    assert not any("args" in issue["title"] for issue in api.get("issues"))  # a sentence, not the rule's code
 
 
 RULES = {

@@ -18,6 +18,7 @@ class Change:
     sentence: str = ""  # for its description
     is_required: bool = False
     rule: str = ""  # a contract's invariant
+    rule_message: str = ""  # what it means when that is broken
     contract_keys: dict[str, Any] = field(default_factory=dict)  # for the argument's contract
     instruction: str = ""  # a line for AGENTS.md or the system prompt
     refuses: Callable[[Sample], bool] | None = None  # None for mere wording, which no recorded call can test

@@ -77,7 +77,8 @@ class Patch:
             if change.rule and change.rule not in [
                 r["rule"] if isinstance(r, dict) else r for r in tool.get("invariants", ())
             ]:
-                tool.setdefault("invariants", []).append({"rule": change.rule, "severity": "warning"})
+                invariant = {"rule": change.rule, "message": change.rule_message[:300], "severity": "warning"}
+                tool.setdefault("invariants", []).append(invariant)
             if change.contract_keys:
                 tool.setdefault("arguments", {}).setdefault(
                     change.pointer, change.contract_keys | {"severity": "warning"}

@@ -64,6 +64,7 @@ def _enum(pointer: str, values: list[str], source: str) -> Iterator[Change]:
             pointer,
             {"enum": values},
             rule=rule_about(pointer, f"VALUE in {jsontext.dumps(values)}"),
+            rule_message=f"`{name_of(pointer)}` is not one of {', '.join(values)}",
             refuses=lambda sample: any(v not in values and not is_hidden(v) for v in sample.values(pointer)),
         )
 
@@ -97,6 +98,7 @@ def _pattern(pointer: str, worked: list[str]) -> Iterator[Change]:
         {"pattern": pattern},
         f"For example: {shown(worked[0])}.",
         rule=rule_about(pointer, f"VALUE.matches({jsontext.dumps(pattern)})"),
+        rule_message=f"`{name_of(pointer)}` does not match `{pattern}`",
         refuses=lambda sample: any(not re.fullmatch(pattern, value[:200]) for value in _texts(sample, pointer)),
     )
 
@@ -125,6 +127,7 @@ def _bound(pointer: str, keyword: str, limit: float) -> Change:
         pointer,
         {keyword: limit},
         rule=rule_about(pointer, f"VALUE {operator} {limit}"),
+        rule_message=f"`{name_of(pointer)}` is {'over' if sign > 0 else 'under'} {limit}",
         refuses=lambda sample: any(type(v) in (int, float) and sign * v > sign * limit for v in sample.values(pointer)),
     )
 
@@ -137,6 +140,7 @@ def _required(evidence: Evidence, pointer: str) -> Iterator[Change]:
             pointer,
             is_required=True,
             rule=rule_about(pointer, "", may_be_absent=False),
+            rule_message=f"`{name_of(pointer)}` is missing",
             refuses=lambda sample: any(isinstance(one, dict) and key not in one for one in sample.values(parent)),
         )
 
@@ -195,6 +199,7 @@ def for_unknown_key(evidence: Evidence) -> Iterator[Change]:
             {"additionalProperties": False},
             f"There is no `{key}` argument{' here' * bool(parent)}.",
             rule=rule_about(pointer, ""),
+            rule_message=f"There is no argument `{name_of(pointer)}`",
             refuses=is_sent,
         )
 
@@ -213,5 +218,6 @@ def for_repeats(evidence: Evidence) -> Iterator[Change]:
         else _("Allow the same arguments once in a run, and say so in the description."),
         sentence=sentence if most == 2 else "Each call takes effect, so do not repeat one that has worked.",
         rule=f"size(calls[{jsontext.dumps(evidence.tool)}].filter(one, one.args == args)) <= {most}",
+        rule_message=f"The same call was made more than {'twice' if most == 2 else 'once'}",
         refuses=lambda sample: sample.repeats >= most,
     )
