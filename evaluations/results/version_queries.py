@@ -167,6 +167,10 @@ class Shift:
         alike = min(self.lead.before.total / max(before.total, 1), self.lead.after.total / max(after.total, 1)) > 0.5
         return (before, after) if not self.lead.tool and alike and same_story else (self.lead.before, self.lead.after)
 
+    @property
+    def is_of_first_attempts(self) -> bool:
+        return self.rates != tuple(version.rates[self.lead.comparison.measure] for version in (self.old, self.new))
+
 
 Successions = dict[tuple[str, str], tuple[Version, Version]]  # the old and the new, by dimension and the new name
 

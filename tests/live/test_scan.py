@@ -7,10 +7,12 @@ import urllib.request
 
 import pytest
 
+from evaluations.scan.summary import Summary
 from tests.agent_logs import FAILS, WORKS, append, claude_code, codex
 from tests.live.conftest import Installation
 from tests.manual import ROOT
 from tests.services import wait_for
+from toolguard_web.cli.scan import printing
 
 
 @pytest.fixture
@@ -76,3 +78,8 @@ def test_it_opens_a_page_that_has_the_issues_and_stops_its_server(machine):
     wait_for(lambda: b"No such file or directory" in browser.open(address).read())
     process.terminate()
     assert process.wait(30) == 143 and not machine.answers()
+
+
+def test_the_headline_leaves_out_failing_tests_as_the_pages_do():
+    said = printing._headline(Summary(runs=1, calls=10, failed=3, failed_tests=2))
+    assert said == "1 of 10 tool calls in 1 run failed (10%). That leaves out 2 whose test or build failed."

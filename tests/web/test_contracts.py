@@ -7,6 +7,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
 
 from evaluations.config.contracts import history
+from evaluations.results.contracts import drafts
 from evaluations.results.lineage.models import Flow, FlowRollup
 from tests.evaluations.test_contracts import SHOP, order, planned
 from tests.script import Script, tool
@@ -153,6 +154,12 @@ def test_errors_appear_at_their_field_and_trying_saves_nothing(api, member):
     assert api.get("contracts/versions") == []
     member.post(address, sent | built | {"action": "reevaluate"})
     assert len(api.settle().calls(finding="contract.invariant")) == 1
+
+
+@pytest.mark.parametrize(("largest", "said"), [(140, "leaves room above"), (13700, "this would refuse 1.")])
+def test_a_drafted_maximum_says_whether_it_refuses_a_recorded_value(largest, said):
+    *_, most = drafts._range(drafts.SeenField("/amount", values=[*range(101, 130), largest]))
+    assert said in most.evidence
 
 
 def test_drafts_rest_on_evidence_and_are_accepted_one_by_one(api, member):

@@ -62,7 +62,7 @@ def test_pages_and_the_api_count_the_same_low_scores(api, member):
         .call("launch", {}, error="No such tool")
     )
     api.send(weather("Paris"), lost)
-    assert heading(page := member.get(api.page("scores"))) == "launch has the most low scores: 1 of 1 calls"
+    assert heading(page := member.get(api.page("scores"))) == "launch has the most low scores: 1 of 1 call"
     assert sum(page.context["low_chart"]["series"][0]["y"]) == api.get("scores")["total"]["low"]["count"] == 1
     assert heading(member.get(api.page("calls?is=low_score"))) == "1 call matches"
     steps = member.get(api.page(f"runs/{lost.trace_id}")).text.split('<a class="step')[1:]

@@ -133,8 +133,13 @@ def _range(found: SeenField) -> Iterator[Proposal]:
     if high > 0 and "maximum" not in found.schema:
         scale = 10 ** math.floor(math.log10(_ROOM_ABOVE * high))
         most = math.ceil(_ROOM_ABOVE * high / scale) * scale
-        evidence = _("%(count)s values ran from %(low)s to %(high)s; this leaves room above them.") % span
-        yield Proposal(("arguments", found.pointer, "max"), most, evidence)
+        evidence = (
+            _("%(count)s values ran from %(low)s to %(high)s; this leaves room above them.")
+            if values[-1] <= most
+            else _("Of %(count)s values, this would refuse %(above)s. The largest was %(high)s.")
+        )
+        above = f"{sum(value > most for value in values):,}"
+        yield Proposal(("arguments", found.pointer, "max"), most, evidence % (span | {"above": above}))
 
 
 def _known_values(found: SeenField) -> Iterator[Proposal]:

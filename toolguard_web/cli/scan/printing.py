@@ -81,12 +81,15 @@ def issue_lines(issue: Issue, mark: str, width: int) -> list[str]:
 
 def _headline(summary: Summary) -> str:
     calls = f"{counted(summary.calls, 'tool call')} in {counted(summary.runs, 'run')}"
-    if summary.failed:
-        tests = f" Failing tests and builds account for {summary.failed_tests:,} of them." * bool(summary.failed_tests)
-        return f"{summary.failed:,} of {calls} failed ({percent(summary.failed / summary.calls)}).{tests}"
+    # As on the pages, a failing test is no failure of the tool.
+    tests = f" That leaves out {summary.failed_tests:,} whose test or build failed." * bool(summary.failed_tests)
+    if failed := summary.failed - summary.failed_tests:
+        return f"{failed:,} of {calls} failed ({percent(failed / summary.calls)}).{tests}"
     if summary.unconfirmed or summary.not_understood or summary.problems:
-        return f"No failure was reported in {calls}, but not everything could be checked."
-    return f"None of {calls} failed." if summary.calls else f"No tool was called in {counted(summary.runs, 'run')}."
+        return f"No failure was reported in {calls}, but not everything could be checked.{tests}"
+    return (
+        f"None of {calls} failed.{tests}" if summary.calls else f"No tool was called in {counted(summary.runs, 'run')}."
+    )
 
 
 def _cost(summary: Summary) -> str:

@@ -62,6 +62,8 @@ class Command(base.Command):
         counts = (base.counted(job.runs, "run"), base.counted(job.traces, "trace"), base.counted(job.calls, "call"))
         said = "The rules changed {}, in {}." if kind == Kind.REDACTION else "Erased {}: {} and {}."
         self.stdout.write(said.format(*counts) + " The project is gone." * (kind == Kind.PROJECT))
+        if ids and not job.traces:
+            self.stderr.write(f"No trace in {project.name} has these ids. Check them, unless you erased them before.")
         for _ in range(_TRIES):
             if jobs.finish([job]):
                 return
