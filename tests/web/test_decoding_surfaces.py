@@ -16,7 +16,7 @@ def test_the_page_the_route_and_the_command_give_the_same_export(api, member, ca
     assert api.page("tool/decoding?tool=book") in member.get(api.page("tool?tool=book")).text
     page = member.get(api.page("tool/decoding?tool=book&target=anthropic"))
     assert heading(page) == "book can use strict mode on Anthropic, except for one rule"
-    assert "1 of 1 calls broke its schema" in page.text
+    assert "1 of 1 call broke its schema" in page.text
     reply = api.get("schemas/strict", tool="book", target="anthropic")
     assert reply["notes"] == [
         {"kind": "loosened", "tool": "book", "field": "rooms", "message": "`minimum: 1` is not enforced."}
