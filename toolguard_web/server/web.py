@@ -76,7 +76,7 @@ def _load(grpc_address: str, _: str) -> Any:
     return application
 
 
-class _Server(Granian):
+class _Server(Granian):  # type: ignore[valid-type,misc]  # it chooses its class as it is imported
     def signal_handler_interrupt(self, *_: Any, **__: Any) -> None:
         """Sets the event from another thread, since the main thread may hold the event's lock when a signal comes.
 
