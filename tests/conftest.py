@@ -51,8 +51,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker("database")
     yield
     memory.collect_rarely()  # as the server does
-    # The longest file goes first, or one core would finish it alone.
-    items.sort(key=lambda item: not item.nodeid.startswith("tests/live/test_browser.py"))
+    # The long files go first, or one core would finish them alone.
+    items.sort(key=lambda item: [not item.nodeid.startswith(f"tests/live/{name}") for name in ("test_browser", "")])
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -177,18 +177,23 @@ def production(tmp_path_factory, postgres):
         yield installation
 
 
-@pytest.fixture
-def browser():
+@pytest.fixture(scope="module")
+def chromium():
+    """Not for the session: while Playwright runs, its event loop is in the way of other tests."""
     program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     if not program:
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
-        page, errors = chromium.new_page(viewport={"width": 1400, "height": 900}), []
-        page.on("pageerror", lambda error: errors.append(str(error)))
-        page.on(
-            "console", lambda message: message.type == "error" and errors.append(f"{message.text} {message.location}")
-        )
-        yield page
-        chromium.close()
+        launched = playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def browser(chromium):
+    page, errors = chromium.new_page(viewport={"width": 1400, "height": 900}), []
+    page.on("pageerror", lambda error: errors.append(str(error)))
+    page.on("console", lambda message: message.type == "error" and errors.append(f"{message.text} {message.location}"))
+    yield page
+    page.close()
     assert errors == []

@@ -58,13 +58,16 @@ def demo(tmp_path_factory):
         key = installation.run("project", "key", "demo").stdout.split()[-1]
         installation.api = Project(installation, key)
         wait_for(lambda: installation.api.get("status")["pending"] == 0, 180)
+        installation.cookies = []
         yield installation
 
 
 @pytest.fixture
 def page(demo, browser):
     browser.set_default_timeout(15_000)
-    browser.goto(demo.run("signin", "--url", demo.url).stdout.strip())
+    browser.context.add_cookies(demo.cookies)
+    browser.goto(demo.url if demo.cookies else demo.run("signin", "--url", demo.url).stdout.strip())
+    demo.cookies = demo.cookies or browser.context.cookies()
     return browser
 
 

@@ -216,7 +216,7 @@ def test_a_scheduled_report_reaches_each_recipient_once_though_one_was_down(api,
     assert Report.objects.values_list("due_at", "mailing").get() == (None, "Mailed to a@example.com, b@example.com.")
     message = inbox.messages[0]
     assert message["Subject"].strip().startswith("[shop] 日报, ")
-    assert "pay fails most: 1 of 1 calls" in message.get_body(["plain"]).get_content()
+    assert "pay fails most: 1 of 1 call\r" in message.get_body(["plain"]).get_content()
     assert workbook(next(message.iter_attachments()).get_content())["Errors by tool"]["A2"].value == "pay"
 
 
