@@ -80,14 +80,15 @@ def test_a_releases_data_opens_whole_and_works_on(install, install_another, requ
     project, expected = install.with_key(API_KEY), json.loads((FOLDER / f"{release}.json").read_text())
     assert answers(project) == expected
     assert project.send(Script().call("new", {}).request()) == 200
-    # The release stored these three rows as one run. That run stays, and only the two that it lost are added.
+    # Format 1 stored these three rows as one run. That run stays, and only the two that it lost are added.
+    lost = 2 if release == "format-1" else 0
     assert [project.request("POST", "/api/v1/import", IMPORTED)[0].status for _ in range(2)] == [200, 200]
     succeeds(install, "reevaluate", "--project", "demo")
     succeeds(install, "ledger", "check")
     now = answers(project)
     succeeds(install, "shell", "-c", _CHECK_RUNS)
     assert (now["calls"].keys() > expected["calls"].keys(), project.get("status")["set_aside"]) == (True, 0)
-    assert now["usage"]["calls"] == expected["usage"]["calls"] + 1 + 2
+    assert now["usage"]["calls"] == expected["usage"]["calls"] + 1 + lost
     assert {name: now[name] for name in ("labels", "contracts")} == {
         name: expected[name] for name in ("labels", "contracts")
     }
