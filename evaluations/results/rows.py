@@ -9,7 +9,7 @@ from evaluations.checks.reward import builtin
 from evaluations.core import prices
 from evaluations.core.causes import Cause
 from evaluations.core.evaluation import Evaluation, Verdict
-from evaluations.core.findings import TYPES, Finding, Severity, schema
+from evaluations.core.findings import TYPES, Finding, Severity, execution, schema
 from evaluations.core.findings.stored import from_stored
 from evaluations.core.policy import Effect, Thresholds
 from evaluations.core.rewards import ASPECTS, Reward
@@ -29,6 +29,7 @@ _LONGEST_ERROR = 20_000
 _SEVERITY_WEIGHT = {Severity.ERROR: 3, Severity.WARNING: 1, Severity.INFO: 0}
 _EFFECT_WEIGHT = {Effect.READ: 1, Effect.UNKNOWN: 2, Effect.WRITE: 2, Effect.PAY: 3}
 _UNRECOVERED_WEIGHT = 2
+_PART_OF_PROGRAMMING = (Cause.PROGRAM_ERROR, Cause.TEST_FAILED)  # the tool did its job, and there is no advice to give
 _PRICED_TOKENS = ("input_tokens", "cache_read_tokens", "output_tokens")
 _UNSCORED = dict.fromkeys(bulk.columns(Scores), 0)
 
@@ -220,6 +221,8 @@ def _guard_reason(call: ToolCall) -> Row:
 
 def _finding_row(finding: Finding, verdict: Verdict, call: Row, ids: dict[ToolCall, str]) -> Row:
     weight = _SEVERITY_WEIGHT[finding.severity] * _EFFECT_WEIGHT[verdict.effect]
+    if finding.family == execution.FAMILY and finding.kind in _PART_OF_PROGRAMMING:
+        weight = min(weight, 1)
     return {name: call[name] for name in (*bulk.columns(Counted), "run_id", "started_at")} | {
         "call_id": call["id"],
         "call_cost": call["cost"],

@@ -64,10 +64,11 @@ class Summary(msgspec.Struct):
             own.example = max(own.example, theirs.example, key=lambda example: example.time_ns)
 
     def top_issues(self) -> list[Issue]:
-        """Errors first, then by what they cost and how often they came."""
+        """Errors first, and of those the ones with advice; then by what they cost and how often they came."""
         rank = list(Severity).index
         return sorted(
-            self.issues.values(), key=lambda one: (rank(Severity(one.severity)), -one.cost, -one.calls, one.title)
+            self.issues.values(),
+            key=lambda one: (rank(Severity(one.severity)), not one.hint, -one.cost, -one.calls, one.title),
         )
 
 

@@ -42,6 +42,12 @@ def test_an_issue_was_last_seen_at_its_last_remaining_finding(api):
     assert [issue["first_seen"], issue["last_seen"]] == times
 
 
+def test_a_crash_of_the_agents_own_program_ranks_below_a_fault_of_a_tool(api):
+    crash = 'Traceback (most recent call last):\n  File "a.py", line 1, in <module>\nKeyError: 1\n[exit code: 1]'
+    api.send(*(Script().call("bash", {"command": "python a.py"}, crash) for _ in range(2)), failing())
+    assert [(issue["tool"], issue["impact"]) for issue in api.get("issues")] == [("get", 6), ("bash", 4)]
+
+
 def test_a_rejection_is_one_issue_not_two(api):
     api.send(Script([tool("get", path="string")]).call("get", {"filepath": "a"}, error="validation failed"))
     assert [issue["title"] for issue in api.get("issues")] == ["`filepath` is sent in place of `path`"]

@@ -16,6 +16,8 @@ def milliseconds(ms: float | None) -> str:
         return "–"
     if ms < 1:
         return "<1 ms"
+    if ms >= 3 * 3_600_000:
+        return f"{ms / 3_600_000:,.0f} h"
     return f"{ms:.0f} ms" if ms < 1000 else f"{ms / 1000:.1f} s" if ms < 120_000 else f"{ms / 60_000:.0f} min"
 
 
