@@ -177,9 +177,7 @@ def production(tmp_path_factory, postgres):
         yield installation
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    """Not for the session: while Playwright runs, its event loop is in the way of other tests."""
+def run_chromium():
     program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     if not program:
         pytest.skip("Chromium is not installed")
@@ -187,6 +185,12 @@ def chromium():
         launched = playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
         yield launched
         launched.close()
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    """Not for the session: while Playwright runs, its event loop is in the way of other tests."""
+    yield from run_chromium()
 
 
 @pytest.fixture

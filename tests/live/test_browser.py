@@ -66,7 +66,7 @@ def demo(tmp_path_factory):
 def page(demo, browser):
     browser.set_default_timeout(15_000)
     browser.context.add_cookies(demo.cookies)
-    browser.goto(demo.url if demo.cookies else demo.run("signin", "--url", demo.url).stdout.strip())
+    browser.goto(f"{demo.url}/p/demo/" if demo.cookies else demo.run("signin", "--url", demo.url).stdout.strip())
     demo.cookies = demo.cookies or browser.context.cookies()
     return browser
 

@@ -1,8 +1,16 @@
 from urllib.parse import urlsplit
 
-from tests.live.conftest import browser  # noqa: F401
+import pytest
+
+from tests.live.conftest import browser, run_chromium  # noqa: F401
 from tests.mock_server import dead_port
 from tests.web.billing.helpers import bill
+
+
+@pytest.fixture
+def chromium():
+    """It must end before the database's fixture does, which cannot run beside Playwright's event loop."""
+    yield from run_chromium()
 
 
 def test_a_browser_reaches_checkout_on_a_domain_that_the_policy_does_not_name(api, owner, stripe, request):
